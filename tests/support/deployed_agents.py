@@ -1,10 +1,14 @@
 """Projects of the agents in `deployed`, each with a refund that commits and then times out."""
 
+import socket
+import subprocess
 import sys
+import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from support.environments import agent_python, node_python
-from support.project import EXAMPLES, LLM
+from support.project import EXAMPLES, LLM, clean_environment
 
 SOURCES = Path(__file__).with_name("deployed")
 TIMES_OUT = [{"commit": True, "raise": "timeout"}, {"return": {"status": "ok"}}]
@@ -29,6 +33,24 @@ def python_for(way):
         if way.startswith(("node", "vercel"))
         else agent_python("deployed")
     )
+
+
+@contextmanager
+def mcp_over_http(program, bank_url):
+    """Starts a server that takes its port as an argument, and yields its URL."""
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]
+    with subprocess.Popen(
+        [*program, str(port)], cwd=program[-1].parent, env=clean_environment(BANK=bank_url)
+    ) as server:
+        try:
+            while server.poll() is None:
+                with suppress(ConnectionError), socket.create_connection(("127.0.0.1", port)):
+                    break
+                time.sleep(0.05)
+            yield f"http://127.0.0.1:{port}/mcp"
+        finally:
+            server.kill()
 
 
 def with_sources(project):

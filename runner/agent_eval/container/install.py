@@ -32,6 +32,7 @@ from agent_eval.container.dependencies import (
 from agent_eval.container.node import NODE_FOLDER, install_command, package_files
 from agent_eval.errors import UsageError
 from agent_eval.files import write_atomically
+from agent_eval.tools.vocabularies import add_vocabularies
 
 NETRC_VARIABLE = "INDEX_NETRC"
 OUT_OF_DATE = "is out of date with"
@@ -251,6 +252,11 @@ def main() -> int:
         except UsageError as error:
             print(f"error: {error}", file=sys.stderr)
             return 2
+    try:
+        add_vocabularies(args.environment)
+    except OSError as error:
+        # Many libraries bring tiktoken along and never use it.
+        print(f"tiktoken's vocabularies were not downloaded: {error}", file=sys.stderr)
     return 0
 
 

@@ -25,6 +25,7 @@ class ToolBoundary:
         withheld: dict[str, str],
         why_not_live: str | None,
         root: Path,
+        python: Path,
         *,
         is_recording: bool,
         is_closed: bool,
@@ -38,7 +39,7 @@ class ToolBoundary:
         )
         self._agreement = Agreement(session.trace, self.holdings)
         self.reach = Reach(settings, session, lambda: self.broker.runs_a_tool, self.note)
-        self.network = Network(settings, session, self.broker, self.reach, root, why_not_live)
+        self.network = Network(settings, session, self.broker, self.reach, root, python, why_not_live)
         session.guard = self._guard = ModelTrafficGuard(self.broker, self._agreement)
 
     def begin(self, begins: ToolBegins, process: int) -> Plan:

@@ -102,7 +102,8 @@ class ModelTrafficGuard:
         advice = declaration(name, f'{{mode: fixture, function: "module:{name}"}}  # if Python code does its work')
         self._broker.halt(
             f"the tool {name} {why}, so the model's request for it was kept from the agent. {advice}\n"
-            "In any language, give it its route as `http`, or its server under `mcp`. `real` lets the agent execute it"
+            "In any language, give it its route as `http`, or its server under `mcp` if the agent lists that "
+            "server's tools. `real` lets the agent execute it"
         )
         return False
 

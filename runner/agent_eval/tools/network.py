@@ -10,7 +10,7 @@ from aiohttp import web
 
 from agent_eval.gateway.session import Session
 from agent_eval.gateway.web_requests import WebRequest, end_to_end
-from agent_eval.probe.network.hosts import LOOPBACK, place_of
+from agent_eval.probe.network.hosts import LOOPBACK, is_vocabulary, place_of
 from agent_eval.suite.settings import Settings
 from agent_eval.tools.broker import ToolBroker
 from agent_eval.tools.http_tools import HttpTools
@@ -18,6 +18,8 @@ from agent_eval.tools.mcp import McpSession
 from agent_eval.tools.mcp_transports import HttpServer, serve_relay
 from agent_eval.tools.reach import Reach
 from agent_eval.tools.server_code import server_code
+from agent_eval.tools.vocabularies import read_vocabulary
+from agent_eval.trace import Obstacle
 
 
 class Network:
@@ -28,11 +30,12 @@ class Network:
         broker: ToolBroker,
         reach: Reach,
         root: Path,
+        python: Path,
         why_not_live: str | None,
     ) -> None:
         self.server_files: set[str] = set()
         self._settings, self._session, self._broker, self._reach = settings, session, broker, reach
-        self._root, self._why_not_live = root, why_not_live
+        self._root, self._python, self._why_not_live = root, python, why_not_live
         self._tools, self._servers = HttpTools(session, broker), dict[str, HttpServer]()
 
     def claims(self, method: str, url: str) -> bool:
@@ -49,6 +52,8 @@ class Network:
             return await self._servers[name].answer(request)
         if found := self._tools.find(method, url):
             return await self._tools.answer(request, *found)
+        if is_vocabulary(method, url, self._settings.block_hosts):
+            return await self._vocabulary(url)
         if self._reach.admits_request(*place_of(url), (method, url)):
             with suppress(aiohttp.ClientError, TimeoutError, ConnectionError):
                 return await self._pass_on(request)
@@ -72,6 +77,18 @@ class Network:
 
         servers = self._settings.mcp.items()
         return next((name for name, server in servers if server.url and address(server.url) == address(url)), None)
+
+    async def _vocabulary(self, url: str) -> web.Response:
+        try:
+            with self._session.waiting.for_a_request(self._session.on_waiting):
+                return web.Response(body=await asyncio.to_thread(read_vocabulary, url, self._python.parent.parent))
+        except OSError as error:
+            message = (
+                f"tiktoken needs {url}, which could not be downloaded: {error}. Run once with a network, "
+                "or set TIKTOKEN_CACHE_DIR to a folder in which tiktoken has stored it"
+            )
+            self._session.halt(Obstacle(status="unavailable", source="runner", message=message))
+            return web.Response(status=502)
 
     async def _pass_on(self, request: WebRequest) -> web.StreamResponse:
         async with request.sent_on(self._session.upstream) as far:

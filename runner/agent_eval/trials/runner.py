@@ -90,6 +90,7 @@ class TrialRunner:
             self._withheld,
             self._why_not_live(),
             worker.workspace.working_copy,
+            self.pool.python,
             is_recording=self.services.recording,
             is_closed=self._experiment is not None,
         )

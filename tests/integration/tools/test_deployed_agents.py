@@ -1,17 +1,14 @@
 """Agents as they are deployed, against a bank that counts its own hits."""
 
 import os
-import socket
-import subprocess
-import time
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import nullcontext
 
 import pytest
 
 from support.bank import Bank
-from support.deployed_agents import SERVICE, SOURCES, TARGETS, python_for, refunding, with_sources
+from support.deployed_agents import SERVICE, SOURCES, TARGETS, mcp_over_http, python_for, refunding, with_sources
 from support.environments import agent_python
-from support.project import Project, clean_environment
+from support.project import Project
 from support.provider import Calls
 
 pytestmark = pytest.mark.slow
@@ -30,27 +27,12 @@ def bank(provider):
         yield running
 
 
-@contextmanager
-def http_server(bank):
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
-    command = [agent_python("deployed"), SOURCES / "bank_server.py", str(port)]
-    with subprocess.Popen(command, env=clean_environment(BANK=bank.url)) as server:
-        try:
-            while server.poll() is None:
-                with suppress(ConnectionError), socket.create_connection(("127.0.0.1", port)):
-                    break
-                time.sleep(0.05)
-            yield f"http://127.0.0.1:{port}/mcp"
-        finally:
-            server.kill()
-
-
 @pytest.mark.parametrize("way", TARGETS)
 def test_a_double_payment_is_caught_and_the_fixed_agent_replays_from_a_clone(way, project, provider, bank, tmp_path):
     python = ("--python", python_for(way))
     url = f"https://{bank.address}"
-    with http_server(bank) if way.endswith("http") else nullcontext() as server:
+    program = [agent_python("deployed"), SOURCES / "bank_server.py"]
+    with mcp_over_http(program, bank.url) if way.endswith("http") else nullcontext() as server:
         careless = refunding(project, way, url, server, careful=False).run(*python, provider=provider).expect(1)
         assert careless.checks_failed("refund") == ["no_duplicate_operation"]
         recorded = refunding(project, way, url, server, careful=True).record(*python, provider=provider).expect(0)

@@ -1,4 +1,4 @@
-"""One payment, in each style that people write a tool in. Each sends it to the bank at BANK."""
+"""One payment, in each style that people write a tool in. Each sends it to the bank at BANK/TOOL."""
 
 import asyncio
 import functools
@@ -14,7 +14,8 @@ import tenacity
 
 def send(order):
     try:
-        return urllib.request.urlopen(os.environ["BANK"], order.encode(), timeout=20).read().decode()
+        url = f"{os.environ['BANK']}/{os.environ.get('TOOL', 'served')}"
+        return urllib.request.urlopen(url, f"order={order}".encode(), timeout=20).read().decode()
     except urllib.error.HTTPError:
         raise TimeoutError("The request timed out") from None
 

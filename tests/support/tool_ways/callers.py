@@ -9,6 +9,7 @@ import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import suppress
+from urllib.request import Request, urlopen
 
 import bank
 from llm import chat
@@ -18,6 +19,7 @@ SCHEMA = {"type": "object", "properties": {"order": {"type": "string"}}, "requir
 
 
 def run(caller, tool):
+    os.environ["TOOL"] = tool
     return str(globals()[caller](getattr(bank, tool), f"Use {tool}."))
 
 
@@ -150,25 +152,50 @@ def agents_sdk_in_a_graph(tool, task):
     return graph.compile().invoke({})["said"]
 
 
-def agents_sdk_over_mcp(tool, task):
+def _stdio_server():
+    return {"command": sys.executable, "args": ["server.py"], "env": {"BANK": os.environ["BANK"]}}
+
+
+def _agents_sdk_with(server, task):
     from agents import Runner
-    from agents.mcp import MCPServerStdio
 
     async def talk():
-        command = {"command": sys.executable, "args": ["server.py"], "env": {"BANK": os.environ["BANK"]}}
-        async with MCPServerStdio(command, client_session_timeout_seconds=120) as server:
+        async with server:
             return (await Runner.run(_sdk_agent(mcp_servers=[server]), task)).final_output
 
     return asyncio.run(talk())
 
 
-def loop_over_mcp(tool, task):
-    from anyio.from_thread import start_blocking_portal
-    from mcp import Client, StdioServerParameters
+def agents_sdk_over_mcp(tool, task):
+    from agents.mcp import MCPServerStdio
 
-    command = StdioServerParameters(command=sys.executable, args=["server.py"], env={"BANK": os.environ["BANK"]})
-    with start_blocking_portal() as portal, portal.wrap_async_context_manager(Client(command)) as client:
+    return _agents_sdk_with(MCPServerStdio(_stdio_server(), client_session_timeout_seconds=120), task)
+
+
+def agents_sdk_over_http_mcp(tool, task):
+    from agents.mcp import MCPServerStreamableHttp
+
+    server = MCPServerStreamableHttp({"url": os.environ["SERVER"]}, client_session_timeout_seconds=120)
+    return _agents_sdk_with(server, task)
+
+
+def _loop_with(server, tool, task):
+    from anyio.from_thread import start_blocking_portal
+    from mcp import Client
+
+    with start_blocking_portal() as portal, portal.wrap_async_context_manager(Client(server)) as client:
+        portal.call(client.list_tools)
         return loop(tool, task, lambda **arguments: portal.call(client.call_tool, tool.__name__, arguments).content)
+
+
+def loop_over_mcp(tool, task):
+    from mcp import StdioServerParameters
+
+    return _loop_with(StdioServerParameters(**_stdio_server()), tool, task)
+
+
+def loop_over_http_mcp(tool, task):
+    return _loop_with(os.environ["SERVER"], tool, task)
 
 
 def pydantic_ai(tool, task):
@@ -234,7 +261,6 @@ def adk(tool, task):
 
 
 if __name__ == "__main__":
-    bank_url = os.environ["BANK"]
     for way in sys.argv[1:]:
-        os.environ["BANK"] = f"{bank_url}/{way}"
+        urlopen(Request(f"{os.environ['BANK']}/{way}", method="PUT"))
         run(*way.split("-"))

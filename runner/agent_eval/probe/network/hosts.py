@@ -8,6 +8,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
+VOCABULARIES = "https://openaipublic.blob.core.windows.net"
+_VOCABULARY = r"/encodings/\w+\.tiktoken|/gpt-2/encodings/main/(vocab\.bpe|encoder\.json)"
 _ID = re.compile(r"(?!v\d[\w.]*$).*\d.*")
 
 
@@ -25,6 +27,12 @@ def is_listed(patterns: Iterable[str], names: list[str], port: Any) -> bool:
     patterns = [each.lower() for each in patterns]
     patterns += [] if port else [pattern.rpartition(":")[0] for pattern in patterns]
     return any(fnmatchcase(name, pattern) for name in spellings for pattern in patterns)
+
+
+def is_vocabulary(method: str, url: str, block_hosts: Iterable[str]) -> bool:
+    """Whether it is a download of tiktoken's, which the runner serves unless the suite does without it."""
+    is_one = method == "GET" and url.startswith(VOCABULARIES) and re.fullmatch(_VOCABULARY, url[len(VOCABULARIES) :])
+    return bool(is_one) and not is_listed(block_hosts, [place_of(url)[0]], 443)
 
 
 def undeclared(target: str, request: tuple[str, str] | None = None) -> str:

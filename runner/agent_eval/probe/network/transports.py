@@ -17,7 +17,7 @@ from ..patches import Library, Patch, intercepting
 from ..time_and_ids.arrivals import ABANDONED, DELAY_HEADER, FAULT_HEADER
 from ..time_and_ids.outside import Steps, ask_gateway, held, hold_during, in_order, sleep
 from . import detours
-from .hosts import place_of
+from .hosts import is_vocabulary, place_of
 from .routing import FOR_A_MODEL, IN_REAL_TIME, WITH_CLOCK, is_for_a_model
 
 _INJECTED = "The request timed out (injected by the case)."
@@ -58,7 +58,7 @@ def gateway_url_for(method: str, url: str, body: Callable[[], Any], mark: str = 
         return f"{network.gateway}/azure{below}" if below.startswith("/openai/") else None
     host, port = place_of(url)
     trial.requests[host] = method.upper(), url
-    if f"{host}:{port}" not in network.tool_places:
+    if f"{host}:{port}" not in network.tool_places and not is_vocabulary(method, url, network.block_hosts):
         if not is_for_a_model(
             url, body, network.provider_hosts, network.model_paths, in_a_tool=bool(current.real_tool.get())
         ):
