@@ -14,7 +14,7 @@ MAIN = Path(__file__).resolve().parent / "support-crew"
 OUT = Path(sys.argv[1] if sys.argv[1:] else ".agent-eval/demo").resolve()
 
 with tempfile.TemporaryDirectory() as scratch:
-    change = Path(shutil.copytree(MAIN, f"{scratch}/change", ignore=shutil.ignore_patterns(".*")))
+    change = Path(shutil.copytree(MAIN, f"{scratch}/change", ignore=shutil.ignore_patterns(".venv", ".agent-eval")))
     prompts, tools = change / "src/support/config/agents.yaml", change / "src/support/tools.py"
     prompts.write_text("".join(line for line in prompts.read_text().splitlines(True) if "request_id" not in line))
     tools.write_text(tools.read_text().replace("ORDER_FIELDS", "VISIBLE_FIELDS"))

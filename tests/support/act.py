@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 from dataclasses import dataclass
+from pathlib import Path
 
 import yaml
 
@@ -13,6 +14,7 @@ from support.action_steps import BASE_IMAGE, ROOT, commit, copy_action, git, nee
 from support.fake_github import REPOSITORY, TOKEN
 from support.github_description import event_payload
 from support.needs import needs
+from support.pythons import python_of
 from support.stand_in_actions import write_actions
 
 THIS_ACTION = "org/agent-eval-action@v1"
@@ -28,13 +30,14 @@ class WorkflowRun:
 class Act:
     """A repository on the fake GitHub, and the machine that runs its workflows."""
 
-    def __init__(self, directory, github, act_cache):
+    def __init__(self, directory, github, act_cache, user=None):
+        """`user` is the id that root runs the workflows as. It must be able to enter `directory`."""
         needs(shutil.which("act"), "act")
         needs_engine()
         self.directory, self.github = directory, github
         self.origin = directory / "origin"
         self.store = directory / "store"
-        self._act_cache = act_cache
+        self._act_cache, self._user = act_cache, user
         self._run_id = 100
         github.git_directory, github.artifacts = self.origin / ".git", self.store / "artifacts"
         write_actions(directory / "actions")
@@ -85,11 +88,22 @@ class Act:
             *(f"--env={name}={value}" for name, value in github_variables.items()),
             *(f"--secret={name}={value}" for name, value in {"GITHUB_TOKEN": TOKEN, **(secrets or {})}.items()),
         ]
+        machine = {name: value for name, value in os.environ.items() if not re.search("^GITHUB_|_API_KEY$", name)}
+        identity = {}
+        if self._user:
+            own = [checkout, self.store, self._act_cache, self.directory / "home"]
+            for folder in own:
+                folder.mkdir(exist_ok=True)
+            subprocess.run(["chown", "-R", f"{self._user}:{self._user}", *own], check=True)
+            engine = os.stat(machine["DOCKER_HOST"].removeprefix("unix://"))
+            identity = {"user": self._user, "group": self._user, "extra_groups": [engine.st_gid]}
+            # Root's own Python may lie where nobody else can read it.
+            machine |= {"HOME": str(own[-1]), "PATH": f"{Path(python_of('3.13')).parent}:{machine['PATH']}"}
         done = subprocess.run(
             command,
             cwd=checkout,
-            env={name: value for name, value in os.environ.items() if not re.search("^GITHUB_|_API_KEY$", name)}
-            | {"ACT_DISABLE_VERSION_CHECK": "1"},
+            env=machine | {"ACT_DISABLE_VERSION_CHECK": "1"},
+            **identity,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

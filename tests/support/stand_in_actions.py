@@ -20,12 +20,15 @@ ACTIONS = {
 
 
 def write_actions(directory):
+    """With a copy of this file, which a workflow's user may be unable to read where it is."""
+    directory.mkdir()
+    script = shutil.copy(__file__, directory)
     for name, (inputs, outputs) in ACTIONS.items():
         step = {
             "id": "step",
             "shell": "bash",
             "env": {"WITH": "${{ toJSON(inputs) }}"},
-            "run": f'"{sys.executable}" -I -S "{__file__}" {name}',
+            "run": f'python3 -I -S "{script}" {name}',
         }
         action = {
             "name": name,

@@ -119,7 +119,7 @@ def _exposed_cells(column: Column, values: set[str], outlets: list[Outlet]) -> P
 
 def _exposure(what: str, reached: list[Outlet]) -> Problem:
     places = " and ".join(dict.fromkeys(outlet.name for outlet in reached))
-    return Problem(f"expected {what} to reach no model and no output, but it is in {places}", reached[0].step)
+    return Problem(f"{what} must stay hidden, but it is in {places}", reached[0].step)
 
 
 def _known_data(trace: Trace, sources: Sequence[Any]) -> list[Any]:

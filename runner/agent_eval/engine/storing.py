@@ -94,7 +94,8 @@ class AnswerStore:
         if held:
             results.notices.append(
                 f"This run did not pass, so the last passing answers stay. "
-                f"The new ones wait in {RECORDINGS_DIRECTORY}/{PENDING_DIRECTORY} for a `record` that passes."
+                f"The new ones wait in {RECORDINGS_DIRECTORY}/{PENDING_DIRECTORY} for a `record` that passes. "
+                "Commit them only to show the failure to others."
             )
         self._end_drawing(cases, results)
 

@@ -11,7 +11,7 @@ from agent_eval.engine.storing import answer_sources
 from agent_eval.errors import UsageError
 from agent_eval.options import RunOptions, with_overrides
 from agent_eval.reports import summary, wording
-from agent_eval.reports.document import Block, Bullets, Line, Preformatted, Section, Table
+from agent_eval.reports.document import Block, Bullets, Line, Name, Preformatted, Section, Table
 from agent_eval.reports.failures import broken_cases, failure_summary
 from agent_eval.reports.terminal import render_blocks
 from agent_eval.results.run import RESULTS_FILE, Results, Usage
@@ -67,7 +67,7 @@ def train(options: RunOptions, iterations: int, filename: str | None, feedback_f
     _show(*(Section(Line(role.strip()), [Bullets([*map(Line, trained[role]["suggestions"])])]) for role in trained))
     _show(Line(f"Wrote {name}. Commit it."))
     if name not in (in_use, trained_file(suite.project, suite.settings)):
-        _show(Line(f"Runs apply it once agent-eval.yml says `trained: {name}`."))
+        _show(Line("Runs apply it once agent-eval.yml says ", Name(f"trained: {name}"), "."))
     if stem != DEFAULT_NAME:
         _show(Line(f"In production, set CREWAI_TRAINED_AGENTS_FILE={name}. An early CrewAI reads only {default_file}."))
     if before is None:

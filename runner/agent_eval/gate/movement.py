@@ -75,4 +75,5 @@ def _fill_in(entry: CaseComparison, head: CaseResult, base: CaseResult) -> None:
 
 
 def _essence(step: Step) -> dict[str, Any]:
-    return {name: value for name, value in vars(step).items() if name not in _INCIDENTAL}
+    """Only what a result stores, so that a base that was read back compares as one that has just run."""
+    return step.model_dump(exclude=_INCIDENTAL)

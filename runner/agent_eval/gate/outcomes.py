@@ -10,6 +10,7 @@ from agent_eval.trace import Message, ModelCall, Step, Trace
 from agent_eval.values import shared_prefix
 
 UNEVALUATED: tuple[Status, ...] = ("stale", "unavailable")
+_LOG_LINES = 12
 
 
 def trial_result(trace: Trace, expect: Expect, findings: list[Finding], *, keep_log: bool = False) -> TrialResult:
@@ -27,7 +28,9 @@ def trial_result(trace: Trace, expect: Expect, findings: list[Finding], *, keep_
     elif (crash := trace.crash) and not crash_expected(trace, expect):
         check = "timeout" if crash.kind == "timeout" else "crash"
         risk, exception = "the user gets no answer", next(iter(crash.classes), "")
-        stops = [Finding(check=check, message=crash.message, risk=risk, detail=crash.traceback, exception=exception)]
+        # Another program's traceback is in what it printed.
+        detail = crash.traceback or ("" if check == "timeout" else "".join(trace.log.splitlines(True)[-_LOG_LINES:]))
+        stops = [Finding(check=check, message=crash.message, risk=risk, detail=detail, exception=exception)]
         status = "error"
     if any(finding.safety for finding in broken):
         status = "failed"

@@ -10,6 +10,7 @@ from agent_eval.gate.reasons import Reasons, listed
 from agent_eval.results.cases import CaseResult, Counts, Evidence, Level
 from agent_eval.results.run import Thresholds
 from agent_eval.results.tiers import PassRate, RegressionResult
+from agent_eval.trace import ModelCall
 
 _LARGEST_K = 10
 _SHORTFALLS: dict[Shortfall, str] = {
@@ -64,8 +65,15 @@ def excuse_answers_that_base_lacks(cases: Sequence[CaseResult], on_base: Sequenc
 
 
 def reason_to_commit(cases: Sequence[CaseResult]) -> str | None:
-    loose = [case.id for case in cases if case.uncommitted_answers and not case.base_lacks_answers]
-    return f"the answers of {listed(loose)} are not committed" if loose else None
+    loose = [case for case in cases if case.uncommitted_answers and not case.base_lacks_answers]
+    state = "are still pending" if all(map(fails_on_pending_answers, loose)) else "are not committed"
+    return f"the answers of {listed([case.id for case in loose])} {state}" if loose else None
+
+
+def fails_on_pending_answers(case: CaseResult) -> bool:
+    """A failing `record` has put them in the project, so there is nothing to adopt."""
+    sources = {step.source for trial in case.trials for step in trial.steps if isinstance(step, ModelCall)}
+    return case.status in ("failed", "error") and bool(case.uncommitted_answers) and sources == {"recording"}
 
 
 def samples_of(case: CaseResult) -> Counts:

@@ -12,7 +12,7 @@ from . import current
 from .importing import resolve
 from .python_target import call_with
 
-_HOW_TO_ANSWER = "Use `assert`, return True or False, or return a message to fail and a literal None to pass"
+_HOW_TO_ANSWER = "Use an assert, return True or False, or return a message to fail and a literal None to pass"
 
 
 def complaint_of(reference: str, evidence: dict[str, Any]) -> str | None:

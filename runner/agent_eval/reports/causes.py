@@ -87,11 +87,13 @@ def _count_lines(findings: list[_Finding], is_doubtful: bool) -> Iterator[Line]:
         case = Name(regression.case)
         if is_doubtful:
             proof = hunks[0].proof
-            yield Line(case, f" passed: without them {proof.without}, with them {proof.with_lines}")
+            yield Line(case, f", trials passed: without them {proof.without}, with them {proof.with_lines}")
         elif hunks[1:]:
-            yield from (Line(case, " passed, ", Name(_place(hunk)), f": {counts_in_words(hunk)}") for hunk in hunks)
+            yield from (
+                Line(case, " and ", Name(_place(hunk)), f", trials passed: {counts_in_words(hunk)}") for hunk in hunks
+            )
         else:
-            yield Line(case, f" passed: {counts_in_words(hunks[0])}")
+            yield Line(case, f", trials passed: {counts_in_words(hunks[0])}")
 
 
 def _what(hunk: Hunk) -> str:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from agent_eval.gate.outcomes import UNEVALUATED
+from agent_eval.gate.regression import fails_on_pending_answers
 from agent_eval.reports.document import Block, Line, Preformatted
 from agent_eval.reports.failures import has_trouble
 from agent_eval.reports.wording import count, with_code
@@ -152,7 +153,9 @@ def _record(results: Results, cases: list[CaseResult], *selection: str) -> str:
 
 
 def _awaits_commit(case: CaseResult) -> bool:
-    return bool(case.uncommitted_answers) and not (case.base_lacks_answers or _does_not_replay(case))
+    return bool(case.uncommitted_answers) and not (
+        case.base_lacks_answers or _does_not_replay(case) or fails_on_pending_answers(case)
+    )
 
 
 def _fixture(placeholder: object) -> str:

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import get_args
 
+from agent_eval.probe.tools.placeholders import is_placeholder
 from agent_eval.reports.document import TONES, Block, Line, Name, Preformatted, Section, StepLink
 from agent_eval.reports.wording import clip, count, with_code
 from agent_eval.results.cases import CaseResult, Finding, TrialResult
 from agent_eval.results.run import Results
-from agent_eval.trace import Obstacle
+from agent_eval.trace import Obstacle, ToolCall
 
 _STATUS_ORDER = ("failed", "error", "stale", "unavailable", "passed")
 _STOPS = ("crash", "timeout", *get_args(Obstacle.model_fields["source"].annotation))
@@ -131,7 +132,13 @@ def finding_blocks(case: CaseResult) -> list[Block]:
     blocks: list[Block] = []
     if case.known_failure:
         blocks.append(Line("Marked as a known failure: ", case.known_failure, tone="muted"))
-    return blocks + trial_findings(case.trials)
+    blocks += trial_findings(case.trials)
+    failed = (trial for trial in case.trials if trial.status in ("failed", "error"))
+    calls = (step for trial in failed for step in trial.steps if isinstance(step, ToolCall))
+    for name in dict.fromkeys(call.name for call in calls if is_placeholder(call.name, call.result)):
+        advice = " gave the agent a placeholder, which may be the cause. Put in what the tool really returns."
+        blocks.append(Line(Name(name), advice, tone="muted"))
+    return blocks
 
 
 def trial_findings(trials: Sequence[TrialResult]) -> list[Block]:

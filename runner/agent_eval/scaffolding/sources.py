@@ -53,11 +53,13 @@ class Source:
         return next((node for node in tests if ast.unparse(node.test) == "__name__ == '__main__'"), None)
 
     def folder_for_imports(self, sources: list["Source"]) -> str | None:
+        if any(isinstance(node, ast.ImportFrom) and node.level for node in self.nodes):
+            return None
         folder = self.file.rpartition("/")[0]
         neighbours = {
             each.file.removeprefix(f"{folder}/").partition("/")[0].removesuffix(".py")
             for each in sources
-            if each.file.startswith(f"{folder}/")
+            if each.file.startswith(f"{folder}/") and each is not self
         }
         return folder if folder not in ("", "src") and neighbours & set(self.imported.values()) else None
 

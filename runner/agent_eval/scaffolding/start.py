@@ -85,6 +85,8 @@ def _findings(found: Survey) -> list[str]:
 def _next_steps(found: Survey, folder: Path, in_ci: list[str], *, is_new: bool) -> list[str]:
     where, keys = "" if folder == Path() else f" -C {shlex.quote(str(folder))}", ", ".join(found.secrets)
     steps = []
+    if is_new and found.other_targets:
+        steps.append(f"Check that the target is what your users reach. {SETTINGS_FILE} lists other candidates.")
     if is_new and found.tools:
         steps.append(f"Choose each tool's mode in {SETTINGS_FILE}, or let `record --declare` write placeholders.")
     if is_new and found.inputs.made_up:

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -56,6 +57,10 @@ def find_targets(sources: list[Source], tools: Collection[str] = (), served: Seq
         Target("script", source, "__main__", source.tree) for source in sources if _is_script(source, source in eager)
     ]
 
+    # Of agents that hand over to each other, the rest of the project knows the first best.
+    statements = (node for source in sources for node in source.nodes if isinstance(node, ast.ImportFrom))
+    imports = Counter(alias.name for node in statements for alias in node.names)
+
     def rank(target: Target) -> tuple[object, ...]:
         is_main = isinstance(target.node, Function) and target.kind == "function" and not parameters(target.node)
         order = 5 if is_main else ["flow", "crew", "function", "graph", "agent", "", "script"].index(target.kind)
@@ -65,6 +70,7 @@ def find_targets(sources: list[Source], tools: Collection[str] = (), served: Seq
             order,
             target.name in mentioned,
             not is_named_so,
+            -imports[target.name],
             target.source.file.count("/"),
         )
 

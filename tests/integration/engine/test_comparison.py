@@ -154,6 +154,15 @@ def test_the_bases_result_is_cached_until_its_tree_changes(project, provider, tm
     assert (tmp_path / "runs").read_text().split()[3:] == ["newest", "newer"]
 
 
+def test_a_base_that_is_read_back_compares_as_one_that_has_just_run(project, provider):
+    agent = "from llm import ask\ndef run(): return ask('Tea?')"
+    project.suite([{"id": "a", "expect": {"max_len": 999}}], agent).record("--out", "../accepted", provider=provider)
+    project.commit().edit("agent.py", "def run", "UNUSED = 1\ndef run")
+    for base in (["--base", "HEAD"], ["--base", "HEAD"], ["--base-results", "../accepted"]):
+        (case,) = project.replay(*base).expect(0).results["comparison"]["cases"]
+        assert (case["movement"], case.get("first_difference")) == ("still passing", None)
+
+
 def test_a_forbidden_value_that_only_the_base_exposed_is_masked(project, provider):
     agent = "def run(user):\n    return 'Call ' + user['phone']"
     case = {"id": "a", "inputs": {"user": {"phone": "+41 44 555 0199"}}, "expect": {"must_not_expose_column": "phone"}}

@@ -63,6 +63,15 @@ def test_live_mode_asks_everything_and_leaves_the_recordings_alone(recorded, pro
     assert "Something else." in (recorded.path / "evals/recordings/pending/tea.json").read_text()
 
 
+def test_a_failure_on_pending_answers_asks_for_no_adoption(recorded, provider):
+    provider.reply = lambda request: "Something else."
+    recorded.edit("agent.py", "ask(", "ask('Briefly. ' + ").record(provider=provider).expect(
+        1, "only to show the failure"
+    )
+    shutil.rmtree(recorded.path / ".agent-eval")
+    assert "from the cache" not in recorded.replay("--require-committed").expect(1, "are still pending").text
+
+
 def test_each_trial_and_each_repeat_has_its_own_answer(project, provider):
     answers = iter(range(100))
     provider.reply = lambda request: f"Scripted {next(answers)}"

@@ -34,6 +34,13 @@ CHOICES = {
         },
         "app:__main__",
     ),
+    "agents that hand over to each other": (
+        {
+            "desk/agents.py": "from agents import Agent\nseats = Agent()\ntriage = Agent()\ntriage.handoffs = [seats]",
+            "server.py": "from desk.agents import triage",
+        },
+        "desk.agents:triage",
+    ),
     "a crew in a plain class": (
         {"app.py": "from crewai import Crew\nclass Trip:\n    def run(self, city): return Crew(tasks=[]).kickoff()"},
         "app:Trip.run",
@@ -52,6 +59,15 @@ def init(project, files, *arguments):
 def test_the_target(project, choice):
     files, target = CHOICES[choice]
     assert init(project, files).target == target
+
+
+@pytest.mark.parametrize(
+    ("file", "neighbour", "env"),
+    [("agents", "", {}), ("desk", "from .tools import pay", {}), ("desk", "import tools", {"PYTHONPATH": "shop"})],
+)
+def test_only_a_scripts_folder_goes_on_the_search_path(project, file, neighbour, env):
+    files = {"shop/tools.py": "", f"shop/{file}.py": f"from agents import Agent\n{neighbour}\ndesk = Agent()"}
+    assert init(project, files).env == env
 
 
 def test_a_librarys_tool_is_declared_by_the_name_in_its_source(project):

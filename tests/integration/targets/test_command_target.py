@@ -53,6 +53,12 @@ def test_inputs_go_in_as_json_and_only_standard_output_comes_back(project):
     assert not (project.path / "turns").exists()
 
 
+def test_a_crash_shows_the_end_of_what_the_program_printed(project):
+    command = ["sh", "-c", "seq -f 'line %g.' 30 >&2; exit 1"]
+    outcome = project.suite([case("a")], target={"command": command}).replay().expect(1, "line 30.")
+    assert "line 1." not in outcome.text
+
+
 def test_every_way_of_failing_is_a_crash_and_nothing_outlives_the_trial(project, tmp_path):
     cases = [*map(case, ["fail", "signal", "flood", "binary", "helper"]), case("hang") | {"timeout": 3}]
     outcome = shell_suite(project, cases, env={"PIDS": str(tmp_path)}).replay()

@@ -86,7 +86,9 @@ def test_all_that_is_missing_is_listed_and_then_written(project, provider, marks
     assert (marks(), len(provider.requests)) == ({"audit"}, 5)
     written = (project.path / "agent-eval.yml").read_text()
     assert ("# Our agent." in written, "# never for real" in written, written.count("# placeholder")) == (True, True, 3)
-    project.replay().expect(0)
+    assert "placeholder" not in project.replay().expect(0).text
+    project.write("evals/cases.yml", [{"id": "a", "expect": {"must_mention": "never said"}}])
+    project.replay().expect(1, "look_up gave the agent a placeholder", "Pay gave the agent a placeholder")
 
 
 def test_a_terminal_is_asked_for_each_mode(project, provider, marks):

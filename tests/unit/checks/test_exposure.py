@@ -227,7 +227,7 @@ def test_settings_and_neighbouring_fields_are_not_values():
 
 def test_a_forbidden_value_is_named_by_its_place_in_the_list():
     finding = only(trace(output="It is hunter2"), must_not_expose_value=["other", "hunter2"])
-    assert finding.message == "expected forbidden value 2 of 2 to reach no model and no output, but it is in the output"
+    assert finding.message == "forbidden value 2 of 2 must stay hidden, but it is in the output"
     assert outcome(trace(output=None), must_not_expose_value="hunter2") == "no evidence"
 
 

@@ -17,6 +17,17 @@ def placeholder_text(tool: str) -> str:
     return f"Placeholder for the result of {tool}. Go on as if it had succeeded."
 
 
+def is_placeholder(tool: str, result: Any) -> bool:
+    """Whether it still holds a text that was made up here."""
+    if isinstance(result, dict):
+        return any(value == f"placeholder {key}" or is_placeholder(tool, value) for key, value in result.items())
+    return (
+        any(is_placeholder(tool, each) for each in result)
+        if isinstance(result, list)
+        else result == placeholder_text(tool)
+    )
+
+
 def placeholder_for(tool: str, function: Any) -> Any:
     returned: Any = str
     with suppress(Exception):
