@@ -8,31 +8,30 @@ FROM ${BASE_IMAGE} AS runner
 # hadolint ignore=DL3002
 USER 0
 
+ARG SYSTEM_PACKAGES=""
+COPY requirements/uv.txt requirements/runner.txt /opt/agent-eval/requirements/
+COPY runner /opt/agent-eval/runner
 # The official images come without the standard library's bytecode, and the container's user cannot write it.
 # The runner needs Python 3.11. Under an older base, uv fetches one for the runner alone.
-COPY requirements/uv.txt requirements/runner.txt /opt/agent-eval/requirements/
+# The user chooses the system packages and their versions.
+# hadolint ignore=DL3008,SC2086
 RUN export UV_NO_CACHE=1 UV_PYTHON_INSTALL_DIR=/opt/python \
-    && python3 -m compileall -q -j 0 -x '/(site-packages|tests?|idlelib|lib2to3)/' \
-        "$(python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')" \
+    && { python3 -m compileall -q -x '/(site-packages|tests?|idlelib|lib2to3)/' \
+        "$(python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')" & } \
     && python3 -m pip install --quiet --no-cache-dir --target /tmp/uv --require-hashes -r /opt/agent-eval/requirements/uv.txt \
     && /tmp/uv/bin/uv venv --quiet --python '>=3.11,<3.15' /opt/runner \
     && /tmp/uv/bin/uv pip install --quiet --python /opt/runner --compile-bytecode --require-hashes \
         -r /opt/agent-eval/requirements/runner.txt \
+    && /opt/runner/bin/python -m compileall -q /opt/agent-eval/runner \
+    && for site in /opt/runner/lib/python3*/site-packages; do echo /opt/agent-eval/runner > "$site/agent-eval.pth"; done \
+    && wait $! \
     && rm -r /tmp/uv \
-    && echo 'agent:x:1001:1001::/tmp:/bin/sh' >> /etc/passwd
-
-ARG SYSTEM_PACKAGES=""
-# The user chooses the packages and their versions.
-# hadolint ignore=DL3008,SC2086
-RUN if [ -n "$SYSTEM_PACKAGES" ]; then \
+    && echo 'agent:x:1001:1001::/tmp:/bin/sh' >> /etc/passwd \
+    && if [ -n "$SYSTEM_PACKAGES" ]; then \
         apt-get update -qq \
         && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $SYSTEM_PACKAGES \
         && rm -rf /var/lib/apt/lists/*; \
     fi
-
-COPY runner /opt/agent-eval/runner
-RUN /opt/runner/bin/python -m compileall -q /opt/agent-eval/runner \
-    && for site in /opt/runner/lib/python3*/site-packages; do echo /opt/agent-eval/runner > "$site/agent-eval.pth"; done
 ENTRYPOINT ["/opt/runner/bin/python", "-P", "-m", "agent_eval"]
 
 FROM runner AS installed

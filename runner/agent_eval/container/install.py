@@ -101,6 +101,7 @@ class _Installer:
         self._pip_install("-r", file.name, *extras, *(["--group=dev"] if "dev" in groups else []))
 
     def _from_uv_lock(self, lockfile: Path) -> None:
+        _adopt_python_range(lockfile, self.project)
         self._uv(
             *("sync", "--locked", "--active", "--python", self._python, "--compile-bytecode"),
             *("--no-install-project", "--no-editable", *(f"--extra={extra}" for extra in self.extras)),
@@ -220,6 +221,14 @@ class _Installer:
             "the dependencies could not be installed. If one needs git or a compiler, name those in the input "
             "system-packages. If one is private, set package-index."
         )
+
+
+def _adopt_python_range(lockfile: Path, project: Path) -> None:
+    """Where a project names none, uv takes the running Python's, and would find a lock of another machine outdated."""
+    declared, file = read_pyproject(project).get("project", {}), project / "pyproject.toml"
+    locked = re.search(r'(?m)^requires-python = ".*"', lockfile.read_text())
+    if declared and locked and "requires-python" not in (*declared, *declared.get("dynamic", [])):
+        file.write_text(re.sub(r"(?m)^\[project\].*", rf"\g<0>\n{locked[0]}", file.read_text("utf-8-sig")))
 
 
 def _variable_name(project: Path) -> str:

@@ -6,7 +6,9 @@ import stat
 import sys
 from _thread import get_ident, get_native_id
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from os import listdir
+from time import clock_gettime_ns
 from time import sleep as real_sleep
 from typing import Any, Literal
 
@@ -24,6 +26,8 @@ _X86_64 = {7: 2, 23: 4, 34: None, 43: None, 61: None, 202: 3, 232: 3, 247: None,
 _ARM_64 = {22: 3, 72: 4, 73: 2, 95: None, 98: 3, 202: None, 242: None, 260: None}
 _WAITS, _READ = {"x86_64": (_X86_64, 0), "aarch64": (_ARM_64, 63)}.get(platform.machine(), ({}, None))
 _IN_MILLISECONDS = (7, 232, 281) if _WAITS is _X86_64 else (22,)
+# Linux makes a clock's id from the thread's in this way. pthread_getcpuclockid would crash on a thread that has ended.
+_CPU_CLOCK_OF_A_THREAD = 6
 
 
 def asking_runner(call: Callable[..., Any], *args: Any) -> Any:
@@ -34,26 +38,44 @@ def asking_runner(call: Callable[..., Any], *args: Any) -> Any:
 ASKING = asking_runner.__code__
 
 
-def resting_threads() -> object:
-    """None while another thread can run. Otherwise a value that changes as soon as one has run."""
-    me = get_ident()
-    frames = {thread: frame for thread, frame in frames_of_threads().items() if thread != me}
-    if any(
-        frame.f_globals.get("__name__") == Channel.__module__ or frame.f_code is ASKING for frame in frames.values()
-    ):
+@dataclass(frozen=True)
+class Rest:
+    """Where each other thread is. It changes as soon as one has run."""
+
+    positions: list[tuple[int, int, int]]
+    cpu_times: dict[int, int]
+
+    def lasts(self, *, asks_again: bool) -> bool:
+        """Only a thread that ran, or a message from outside, can have woken another. For that one `asks_again`."""
+        return self == (resting_threads() if asks_again else _snapshot())
+
+
+def resting_threads() -> Rest | None:
+    """None while another thread can run."""
+    rest = _snapshot()
+    if rest is None:
         return None
-    positions = [(thread, id(frame), frame.f_lasti) for thread, frame in frames.items()]
     if sys.platform != "linux":
         real_sleep(0.002)
-        return positions
     # A thread that was just woken still shows its waiting frame, so the kernel is asked too.
-    switches = []
-    for thread in set(map(int, listdir("/proc/self/task"))) - waiters.parked - {get_native_id()}:
-        status = _read(f"/proc/self/task/{thread}/status")
-        if b"State:\tS" not in status:
+    states = (_read(f"/proc/self/task/{thread}/stat").rpartition(b") ")[2][:1] for thread in rest.cpu_times)
+    return rest if all(state == b"S" for state in states) else None
+
+
+def _snapshot() -> Rest | None:
+    try:
+        threads = set(map(int, listdir("/proc/self/task"))) if sys.platform == "linux" else set()
+        others = threads - waiters.parked - {get_native_id()}
+        cpu_times = {thread: clock_gettime_ns(~thread << 3 | _CPU_CLOCK_OF_A_THREAD) for thread in others}
+    except OSError:
+        # One has just ended.
+        return None
+    frames = frames_of_threads()
+    del frames[get_ident()]
+    for frame in frames.values():
+        if frame.f_code is ASKING or frame.f_globals.get("__name__") == Channel.__module__:
             return None
-        switches.append((thread, status.partition(b"\nvoluntary_ctxt_switches")[2]))
-    return positions, switches
+    return Rest([(thread, id(frame), frame.f_lasti) for thread, frame in frames.items()], cpu_times)
 
 
 def a_thread_waits_for_real(native_ids: dict[int | None, int | None]) -> bool:

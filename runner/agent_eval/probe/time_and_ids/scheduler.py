@@ -174,16 +174,17 @@ class Scheduler:
                 return False
             return self.timers.earliest() is not None
 
-    def _step(self, rest: object) -> bool:
+    def _step(self, rest: idle.Rest | None) -> bool:
         """Release one thing, unless a thread has run since `rest` was seen. With no `rest`, one never stops running."""
         with self._asking:
-            if self.runner and not self.is_stopped and any(map(_is_unsettled, list(self.arrivals.open))):
+            asks = not self.is_stopped and any(map(_is_unsettled, list(self.arrivals.open)))
+            if self.runner and asks:
                 self._live = self.runner.ask(LiveRequests(), LiveRequests).overtaken
         with self._lock:
             if self.is_stopped:
                 return False
             release = self._choose(is_computing=rest is None)
-        if release is None or (rest is not None and rest != idle.resting_threads()):
+        if release is None or (rest and not rest.lasts(asks_again=asks)):
             return False
         with self._lock:
             return not self.is_stopped and release()
