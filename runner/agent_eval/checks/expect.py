@@ -43,15 +43,17 @@ def _field(kind: type[Check[Any]]) -> tuple[Any, Any]:
 
 CHECKS = {kind.key: kind for module in _MODULES for kind in _checks_in(module)}
 _FIELDS: dict[str, Any] = {key: _field(kind) for key, kind in CHECKS.items()}
+_EMPTY: tuple[object, ...] = ([], {})
 
 
 class Expect(create_model("Keys", __base__=Model, **_FIELDS)):  # type: ignore[misc]
     def checks(self, case_data: Sequence[Any] = ()) -> list[Check[Any]]:
         """Those that will run, in the registry's order."""
+        written = self.model_fields_set
         return [
-            CHECKS[key](value, key in self.model_fields_set, case_data)
+            CHECKS[key](value, key in written, case_data)
             for key, value in vars(self).items()
-            if value is not None and value is not False and value not in ([], {})
+            if value is not None and value is not False and value not in _EMPTY
         ]
 
     def selected(self) -> list[str]:

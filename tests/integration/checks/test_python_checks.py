@@ -78,4 +78,4 @@ def test_a_none_passes_only_where_it_was_written(version, project):
     assert set(complaints) == {*COMPUTED, *searches, *NO_VERDICT}
     for check, complaint in complaints.items():
         assert ("which is no verdict" if check in NO_VERDICT else "returned a computed None") in complaint
-        assert "Use `assert`" in complaint
+        assert "Use an assert" in complaint

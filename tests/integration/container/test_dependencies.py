@@ -148,6 +148,7 @@ LAYOUTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suite", [".", "agents/support"])
 @pytest.mark.parametrize(
     "layout", [pytest.param(name, marks=pytest.mark.slow) if "needs.txt" in LAYOUTS[name] else name for name in LAYOUTS]

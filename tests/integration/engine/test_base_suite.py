@@ -56,6 +56,7 @@ def test_each_edit_to_a_case_is_held_only_if_it_hides_a_failure(project):
     project.run(*BASE, "--accept-loosened-gate").expect(0, "Approved: deleted: must_mention")
 
 
+@pytest.mark.slow
 def test_shards_hold_what_one_run_holds(project):
     rate = {"regression": {"min_pass_rate": 0.9}}
     write(project, [ORDER, REFUND, REFUND | {"id": "gone"}], **rate).commit()
@@ -187,6 +188,7 @@ def test_a_new_tool_needs_no_approval_unless_it_stands_in_for_old_code(project):
     write(project, cases, agent, tools=tools).run(*BASE).expect(3, "stands in for agent:notify")
 
 
+@pytest.mark.slow
 def test_an_answer_that_is_drawn_again_until_it_passes_is_held(project, provider):
     agent = "from llm import ask\ndef run(topic): return ask(topic)"
     provider.reply = lambda request: "A REFUND. Yes, a refund."

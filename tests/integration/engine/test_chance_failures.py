@@ -87,6 +87,7 @@ def test_a_break_is_red_with_the_providers_own_counts(edited, provider, model):
     assert asked(provider, "milk") == 1
 
 
+@pytest.mark.slow
 def test_recording_again_and_again_erases_no_failure(edited, provider, model):
     model.breaks("tea", "brief")
     first = edited.record(provider=provider).expect(1)
@@ -115,6 +116,7 @@ def test_a_new_case_fails_once_it_is_shown_to_pass_less_than_half_the_time(proje
     outcome.expect(1, f"passes less than half the time: tea (0 of {len(provider.requests)})")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cap", [3, 4])
 def test_the_spend_cap_in_the_midst_of_a_doubt_is_inconclusive(cap, edited, provider, model):
     model.breaks("tea", "brief")
@@ -122,6 +124,7 @@ def test_the_spend_cap_in_the_midst_of_a_doubt_is_inconclusive(cap, edited, prov
     edited.run("--base", "main", provider=provider).expect(3, "max_live_requests")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("on_base", [(), ("good", "secret-4417")])
 def test_a_broken_invariant_fails_at_once_and_the_base_is_looked_at(on_base, edited, provider, model):
     model.answers("tea", "brief", "good secret-4417")

@@ -76,6 +76,7 @@ def test_a_threshold_from_the_command_line_is_no_edit_to_the_gate(project, provi
     shop(project, provider).replay("--base", "HEAD", "--min-pass-rate", "0.5", "--hold-loosened-gate").expect(0)
 
 
+@pytest.mark.slow
 def test_growth_and_the_number_of_changed_bundles_can_gate(project, provider):
     shop(project, provider, regression={"max_token_growth": 0.2}, max_changed_bundles=1)
     project.replay().expect(0, "With no base to compare with")
@@ -89,6 +90,7 @@ def test_an_unknown_price_cannot_pass_a_gate_on_cost(project, provider):
     project.replay("--base", "HEAD").expect(3, "max_cost_growth cannot be decided")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "damage", "said"),
     [
@@ -107,6 +109,7 @@ def test_the_change_that_repairs_the_base_can_pass(name, damage, said, project, 
     project.commit().write(name, whole).replay("--base", "HEAD", *approval).expect(0, said)
 
 
+@pytest.mark.slow
 def test_a_retired_model_is_compared_through_its_recordings_as_a_migration(project, provider):
     shop(project, provider, regression={"max_token_growth": 0.1})
     provider.reply = lambda request: (
@@ -125,6 +128,7 @@ def test_an_outage_on_the_base_leaves_a_relative_gate_undecided(project, provide
     project.run("--mode", "live", "--base", "HEAD", provider=provider).expect(3, "met an outage")
 
 
+@pytest.mark.slow
 def test_an_alias_that_moved_is_reported_and_blamed(project, provider, tmp_path):
     provider.snapshot = "scripted-1-may"
     shop(project, provider, regression={"trials": 8}).replay("--out", tmp_path / "accepted").expect(0)
@@ -133,6 +137,7 @@ def test_an_alias_that_moved_is_reported_and_blamed(project, provider, tmp_path)
     outcome.expect(1, "The alias scripted-1 has moved", "scripted-1-may → scripted-1-june", "The behavior bundle broke")
 
 
+@pytest.mark.slow
 def test_stored_results_name_one_changed_bundle_but_never_choose_among_several(project, provider, tmp_path):
     shop(project, provider, regression={"trials": 8}).replay("--out", tmp_path / "accepted").expect(0)
     against = ("--base-results", tmp_path / "accepted/results.json")
@@ -142,6 +147,7 @@ def test_stored_results_name_one_changed_bundle_but_never_choose_among_several(p
     assert (tmp_path / "accepted/results.json").exists()
 
 
+@pytest.mark.slow
 def test_the_bases_result_is_cached_until_its_tree_changes(project, provider, tmp_path):
     agent = f"def run():\n    open({str(tmp_path / 'runs')!r}, 'a').write('old ')\n    return 'tea'"
     project.suite([{"id": "a", "expect": {"must_mention": "tea"}}], agent).commit().edit("agent.py", "old", "new")
@@ -154,6 +160,7 @@ def test_the_bases_result_is_cached_until_its_tree_changes(project, provider, tm
     assert (tmp_path / "runs").read_text().split()[3:] == ["newest", "newer"]
 
 
+@pytest.mark.slow
 def test_a_base_that_is_read_back_compares_as_one_that_has_just_run(project, provider):
     agent = "from llm import ask\ndef run(): return ask('Tea?')"
     project.suite([{"id": "a", "expect": {"max_len": 999}}], agent).record("--out", "../accepted", provider=provider)
@@ -173,6 +180,7 @@ def test_a_forbidden_value_that_only_the_base_exposed_is_masked(project, provide
         assert "555 0199" not in outcome.text + project.stored_text()
 
 
+@pytest.mark.slow
 def test_a_project_in_a_folder_of_its_repository(project, provider):
     inner = shop(Project(project.path / "agents/shop"), provider)
     shutil.rmtree(inner.path / ".git")
@@ -183,6 +191,7 @@ def test_a_project_in_a_folder_of_its_repository(project, provider):
     assert project.git("status", "--short").split() == ["M", "agents/shop/agent.py"]
 
 
+@pytest.mark.slow
 def test_diff_compares_refs_and_results_in_words_without_a_model(project, provider, tmp_path):
     shop(project, provider).replay("--out", tmp_path / "old")
     project.edit("agent.py", "temperature=0", "temperature=0.7").edit(*PROMPT).commit()
@@ -200,6 +209,7 @@ def test_diff_compares_refs_and_results_in_words_without_a_model(project, provid
     assert provider.requests == []
 
 
+@pytest.mark.slow
 def test_the_base_is_not_run_after_a_change_that_cannot_reach_the_agent(project, provider):
     agent = "from llm import ask\ndef run():\n    return ask('Hi') + open('docs/tone.md').read()"
     project.suite([{"id": "a", "expect": {"must_mention": "Scripted"}}], agent).write("docs/tone.md", "dry")

@@ -82,6 +82,7 @@ def test_two_runs_in_one_checkout_leave_recordings_that_replay(project, provider
     project.replay().expect(0)
 
 
+@pytest.mark.slow
 def test_a_filtered_or_failed_record_prunes_nothing(project, provider):
     project.suite([*CASES, CASES[0] | {"id": "old"}], AGENT).record(provider=provider).expect(0)
     before = recordings(project)
@@ -100,6 +101,7 @@ def test_a_case_id_cannot_put_its_recording_outside_the_folder(project, provider
     assert not list(project.path.parent.rglob("escape"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sample", sorted(ROOT.glob("tests/stored/format-*")), ids=lambda path: path.name)
 def test_what_a_release_stored_still_opens_whole(sample, tmp_path):
     """A sample is never regenerated. A new format adds a folder."""
@@ -117,6 +119,7 @@ def test_what_a_release_stored_still_opens_whole(sample, tmp_path):
     project.command("report", "results.json", "--format", "markdown").expect(0, "passed")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("removed", ["cache", "evals/recordings"])
 def test_answers_in_format_1_replay_and_record_rewrites_them_with_no_key(removed, tmp_path):
     project = Project(shutil.copytree(ROOT / "tests/stored/cache-1", tmp_path / "project"))

@@ -62,6 +62,7 @@ def test_a_file_outside_the_repository_is_never_shown(tmp_path, way):
     assert named(outcome) and NEW not in shown(project, outcome)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "old", "new"),
     [

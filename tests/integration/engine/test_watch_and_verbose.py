@@ -1,6 +1,8 @@
 import signal
 from pathlib import Path
 
+import pytest
+
 from support.project import Outcome
 
 AGENT = """
@@ -50,6 +52,7 @@ def test_each_save_gives_a_verdict_from_the_same_warm_parent(project, provider):
     assert not Path(f"/proc/{first}").exists() and not Path(f"/proc/{last}").exists()
 
 
+@pytest.mark.slow
 def test_the_debug_log_explains_a_miss_and_a_refusal_and_shows_no_forbidden_value(project, provider):
     tools = {"wipe": {"mode": "fixture", "function": "agent:wipe"}}
     project.suite(CASES, AGENT, tools=tools).record(provider=provider).expect(0)

@@ -145,6 +145,7 @@ def test_the_committed_recordings_are_what_the_scripted_provider_says(example):
     assert readable() == before
 
 
+@pytest.mark.slow
 def test_crewai_pays_again_after_a_model_outage_and_a_leaked_phone_number_stays_out_of_reports(example):
     example.edit(PROMPT, STABLE_KEY, "").edit(TOOLS, '"version")', '"version", "phone")')
     outcome = run_live(example, "model-outage-after-payment", "refund").expect(1)

@@ -118,6 +118,7 @@ def test_no_canary_is_stored_or_shown_and_the_scrubbed_recordings_replay_with_no
     assert_clean(project, replayed)
 
 
+@pytest.mark.slow
 def test_no_canary_is_in_the_report_of_a_crash_an_outage_or_a_miss(project, run):
     failed = run("record", [case("crash"), case("tool-error"), case("outage"), case("refusal", "gemini")]).expect(1)
     assert list(failed.statuses.values()) == ["error", "error", "unavailable", "unavailable"]

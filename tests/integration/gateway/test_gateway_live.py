@@ -93,6 +93,7 @@ def test_all_trials_share_one_limit_that_falls_to_what_the_provider_allows(tmp_p
     assert 60 < len(wire.seen) < 250
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["seconds", "milliseconds", "date", "body"])
 def test_one_trials_429_pauses_the_others_for_as_long_as_the_provider_asks(tmp_path, wire, form):
     arrivals = []

@@ -25,12 +25,14 @@ def test_a_score_of_7_9_fails_a_threshold_of_8_and_replays_without_a_provider(pr
     project.replay(*JUDGE, "--min-score", "7.9").expect(0, "Execution Time (s, replayed)", "Avg. Total")
 
 
+@pytest.mark.slow
 def test_a_judge_that_is_down_is_inconclusive(project, provider):
     provider.reply = parrot(lambda blocks: error(503, "overloaded", retry_after_ms=1))
     outcome = judged(project).run(*JUDGE, "-n", 1, provider=provider).expect(3, "the judge gave no score", "HTTP 503")
     assert tier(outcome)["score"] is None
 
 
+@pytest.mark.slow
 def test_unusable_replies_are_retried_three_times_and_stop_no_other_case(project, provider):
     refusal = {"choices": [{"message": {"content": None, "refusal": "No."}, "finish_reason": "stop"}]}
     cut = {"choices": [{"message": {"content": '{"reason": "x", "score": 9}'}, "finish_reason": "length"}]}
@@ -49,6 +51,7 @@ def test_unusable_replies_are_retried_three_times_and_stop_no_other_case(project
     assert tier(outcome)["score"] == 9
 
 
+@pytest.mark.slow
 def test_a_server_without_json_schema_is_asked_more_simply_with_its_own_key(project, provider):
     def picky(request):
         if "response_format" in request or "temperature" in request or "max_tokens" in request:
@@ -183,6 +186,7 @@ def moody(blocks, scores=itertools.cycle([10, 3, 6, 9, 2])):  # noqa: B008
     return next(scores)
 
 
+@pytest.mark.slow
 def test_identical_outputs_share_their_verdicts_however_moody_the_judge(project, provider):
     provider.reply = parrot(moody)
     judged(project, min_score=1, max_drop=0).commit()
@@ -237,6 +241,7 @@ def test_an_accepted_run_is_judged_again_only_under_another_judge_or_rubric(proj
     assert compare() == 3
 
 
+@pytest.mark.slow
 def test_the_judge_reads_the_whole_conversation_and_its_earlier_answers_count(project, provider):
     provider.reply = parrot(lambda blocks: 2 if "Go away" in blocks["task"] else 9)
     agent = "def run(message, history):\n    return 'A-17' if history else 'Noted'\n"
@@ -250,6 +255,7 @@ def test_the_judge_reads_the_whole_conversation_and_its_earlier_answers_count(pr
     project.edit("agent.py", "Noted", "Go away").run(*JUDGE, "--base", "HEAD", provider=provider).expect(1, "fell by")
 
 
+@pytest.mark.slow
 def test_scripted_answers_do_not_lift_the_score(project, provider):
     provider.reply = parrot(lambda blocks: 10 if "Perfect" in blocks["output"] else 6)
     listed = [*cases("tea"), *cases("a", "b", "c", script=[{"text": "Perfect."}])]
@@ -258,6 +264,7 @@ def test_scripted_answers_do_not_lift_the_score(project, provider):
     )
 
 
+@pytest.mark.slow
 def test_replies_that_gave_no_score_are_not_kept_and_replace_no_verdict(project, provider):
     provider.reply = parrot()
     judged(project, iterations=1).record(*JUDGE, provider=provider).expect(0)
@@ -271,12 +278,14 @@ def test_replies_that_gave_no_score_are_not_kept_and_replace_no_verdict(project,
     project.run(*JUDGE, provider=provider).expect(0)
 
 
+@pytest.mark.slow
 def test_the_change_that_repairs_a_crashing_base_passes_max_drop(project, provider):
     provider.reply = parrot()
     judged(project, agent="raise RuntimeError\n" + AGENT, max_drop=0.5).commit().write("agent.py", AGENT)
     project.run(*JUDGE, "--base", "HEAD", provider=provider).expect(0, "the absolute thresholds decide")
 
 
+@pytest.mark.slow
 def test_what_one_turn_forbids_does_not_reach_the_judge(project, provider):
     provider.reply = parrot(9)
     turns = ["My card is 4000-1234", {"user": "Repeat it", "expect": {"must_not_expose_value": "4000-1234"}}]
@@ -286,6 +295,7 @@ def test_what_one_turn_forbids_does_not_reach_the_judge(project, provider):
     assert "My card is [masked]" in blocks_of(request)["task"]
 
 
+@pytest.mark.slow
 def test_an_accepted_run_that_crashed_cannot_pass_max_drop(project, provider):
     provider.reply = parrot()
     judged(project, agent="raise RuntimeError\n" + AGENT, max_drop=0.5).run(*JUDGE, "--out", "../old").expect(1)

@@ -179,6 +179,7 @@ def test_the_decisions_that_a_changed_policy_flips_are_listed(after_a_run):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "code", "said"),
     [
@@ -192,6 +193,7 @@ def test_a_policy_that_cannot_decide_is_no_pass(after_a_run, old, new, code, sai
     after_a_run.edit("rules.py", old, new).command("replay-policy").expect(code, said)
 
 
+@pytest.mark.slow
 def test_results_without_a_usable_proposal_are_no_pass(after_a_run):
     after_a_run.edit(".agent-eval/out/results.json", "2026-03-03", "[masked]")
     after_a_run.command("replay-policy").expect(3, "was masked", "4 could not be replayed")
@@ -222,6 +224,7 @@ def test_a_column_may_share_its_name_with_a_field_of_the_request(project, provid
     project.suite(cases, LOOKS_UP, tools=LOOK_UP).write("customers.csv", CUSTOMERS).run(provider=provider).expect(0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", [("--case", "other"), ("--shard", "2/2"), ("--base", "HEAD")])
 def test_what_one_case_forbids_is_masked_in_a_run_without_it(project, provider, way):
     strict = {"id": "strict", "expect": {"must_not_expose_column": ["phone"], "must_not_expose_value": ["Ada Example"]}}

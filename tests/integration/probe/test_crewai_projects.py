@@ -176,6 +176,7 @@ def test_tools_run_only_as_declared(project, provider, tmp_path):
     assert sorted((tmp_path / "executed").read_text().split()) == ["add", "add", "add", "search"]
 
 
+@pytest.mark.slow
 def test_a_case_that_fills_no_placeholder_is_refused_before_any_call(project, provider):
     trainable_crew(project, provider).write("evals/cases.yml", [{"id": "tea", "expect": {"must_mention": ["quality"]}}])
     project.run(provider=provider).expect(2, "evals/cases.yml:1", "Add `inputs: {topic: ...}`")

@@ -59,6 +59,7 @@ def test_each_replays_from_its_recording_as_it_ran_live(project, live):
     assert outputs_of(project.replay("--parallel", 8)) == live
 
 
+@pytest.mark.slow
 def test_each_gives_the_result_that_it_gives_under_plain_python(project, live):
     with Provider(at_random_speed()) as provider:
         plain = subprocess.check_output(

@@ -313,6 +313,7 @@ def token():
 """
 
 
+@pytest.mark.slow
 def test_ids_repeat_from_run_to_run_and_differ_by_case_trial_and_seed(tmp_path):
     def drawn(**settings):
         cases = {"first": {"trials": 2}, "second": {}, "racing": {}, "token": {}}

@@ -66,6 +66,7 @@ def test_an_installed_plugin_loads_and_changes_nothing_until_it_is_used(project)
     assert not (project.path / ".agent-eval").exists()
 
 
+@pytest.mark.slow
 def test_each_case_is_a_test_and_only_selected_ones_run(project, provider):
     cases = [case("one"), case("two[1]"), case("bad", "absent"), case("known", "absent", known_failure="not yet")]
     project.suite(cases, AGENT)
@@ -106,6 +107,7 @@ def test_a_mistake_in_the_suite_is_named_without_a_traceback(project):
     run_pytest(project, "agent-eval.yml").expect(1, "agent has no walk", "2 failed")
 
 
+@pytest.mark.slow
 def test_the_fixture_records_replays_elsewhere_and_fails_on_a_swallowed_miss(project, provider, tmp_path):
     project.write("llm.py", LLM).write("test_agent.py", SWALLOWING_TESTS)
     run_pytest(project, "--agent-eval-record", provider=provider).expect(0, "3 passed", "TOKENS 38 1")

@@ -48,6 +48,7 @@ def test_a_changed_post_processing_line_fails_with_no_live_call(recorded, provid
     assert provider.requests == []
 
 
+@pytest.mark.slow
 def test_live_mode_asks_everything_and_leaves_the_recordings_alone(recorded, provider):
     before = recordings(recorded)
     provider.reply = lambda request: "Something else."
@@ -63,6 +64,7 @@ def test_live_mode_asks_everything_and_leaves_the_recordings_alone(recorded, pro
     assert "Something else." in (recorded.path / "evals/recordings/pending/tea.json").read_text()
 
 
+@pytest.mark.slow
 def test_a_failure_on_pending_answers_asks_for_no_adoption(recorded, provider):
     provider.reply = lambda request: "Something else."
     recorded.edit("agent.py", "ask(", "ask('Briefly. ' + ").record(provider=provider).expect(
@@ -72,6 +74,7 @@ def test_a_failure_on_pending_answers_asks_for_no_adoption(recorded, provider):
     assert "from the cache" not in recorded.replay("--require-committed").expect(1, "are still pending").text
 
 
+@pytest.mark.slow
 def test_each_trial_and_each_repeat_has_its_own_answer(project, provider):
     answers = iter(range(100))
     provider.reply = lambda request: f"Scripted {next(answers)}"
@@ -85,6 +88,7 @@ def test_each_trial_and_each_repeat_has_its_own_answer(project, provider):
     project.edit("agent.py", "range(2)", "range(3)").replay().expect(3, "repeated more often")
 
 
+@pytest.mark.slow
 def test_record_prunes_dead_answers_and_cases_unless_it_was_filtered_or_failed(recorded, provider):
     recorded.edit("agent.py", "friendly", "grumpy").write("evals/cases.yml", [CASES[0], CASES[1] | {"id": "snow"}])
     before = recordings(recorded)
@@ -100,6 +104,7 @@ def test_record_prunes_dead_answers_and_cases_unless_it_was_filtered_or_failed(r
     assert sorted(recordings(recorded)) == ["snow.json", "tea.json"]
 
 
+@pytest.mark.slow
 def test_a_conflicted_recording_is_inconclusive_until_record_rewrites_it(recorded, provider):
     recorded.edit("evals/recordings/tea.json", '"tracks"', '<<<<<<< HEAD\n"tracks"'.join(["\n", ""]))
     recorded.replay().expect(3, "tea.json has merge-conflict marks")
@@ -107,6 +112,7 @@ def test_a_conflicted_recording_is_inconclusive_until_record_rewrites_it(recorde
     assert "<<<" not in recordings(recorded)["tea.json"]
 
 
+@pytest.mark.slow
 def test_a_recording_from_a_later_release_is_never_overwritten(recorded, provider):
     recorded.edit("evals/recordings/tea.json", '"format": 2', '"format": 3')
     before = recordings(recorded)
@@ -115,6 +121,7 @@ def test_a_recording_from_a_later_release_is_never_overwritten(recorded, provide
     assert recordings(recorded) == before
 
 
+@pytest.mark.slow
 def test_record_from_adopts_a_runs_answers_with_no_key(recorded, provider, tmp_path):
     recorded.edit("agent.py", "friendly", "grumpy")
     laptop = Project(shutil.copytree(recorded.path, tmp_path / "laptop"))
@@ -123,6 +130,7 @@ def test_record_from_adopts_a_runs_answers_with_no_key(recorded, provider, tmp_p
     laptop.replay("--require-committed").expect(0)
 
 
+@pytest.mark.slow
 def test_a_suite_that_commits_nothing_lives_on_the_cache_and_stays_red(project, provider):
     provider.reply = lambda request: "Wrong."
     project.suite(CASES, ONE_CALL).run("--require-committed", provider=provider).expect(1)
@@ -131,6 +139,7 @@ def test_a_suite_that_commits_nothing_lives_on_the_cache_and_stays_red(project, 
     assert len(provider.requests) == paid
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("failure", "said"),
     [
@@ -216,6 +225,7 @@ def test_a_case_id_cannot_reach_outside_the_recordings_folder(project, provider)
     project.replay().expect(0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "broken",
     [

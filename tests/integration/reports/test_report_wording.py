@@ -3,6 +3,8 @@
 import re
 import shlex
 
+import pytest
+
 from agent_eval.reports.blocking import blockers
 from agent_eval.results.run import read_results
 from support.judge import JUDGE_MODEL, judging
@@ -32,6 +34,7 @@ def test_our_backticks_are_code_and_the_agents_are_text(replayed):
     replayed.expect(1, "Run agent-eval record", "no `row` in the table")
 
 
+@pytest.mark.slow
 def test_the_command_for_a_local_runs_uncommitted_answers_settles_it_without_a_key(tmp_path):
     project = scenario_project(tmp_path, "from llm import ask\ndef hello(): return ask('Hello')", {"hello": {}})
     with Provider() as provider:
@@ -50,6 +53,7 @@ def test_crashes_that_differ_only_in_a_number_are_one_finding(tmp_path):
     assert "more finding" not in (outcome.out / "report.md").read_text()
 
 
+@pytest.mark.slow
 def test_passing_cases_block_when_they_cause_the_growth_or_the_drop(tmp_path):
     agent = """
     from llm import ask

@@ -83,6 +83,7 @@ def test_a_happy_case_finds_the_double_payment_and_only_what_follows_a_fault_is_
     assert (shop.path / "evals/cases.yml").read_text() == written
 
 
+@pytest.mark.slow
 def test_shards_find_what_one_run_does(shop, provider):
     shop.write("evals/cases.yml", CASES + CASES.replace("id: a", "id: b")).record(provider=provider).expect(0)
     whole = shop.command("explore", provider=provider).expect(1).results["exploration"]
@@ -94,6 +95,7 @@ def test_shards_find_what_one_run_does(shop, provider):
     assert {each["case"] for each in finding["alike"]} >= {"b"}
 
 
+@pytest.mark.slow
 def test_the_cap_or_a_missing_key_is_inconclusive(shop, provider):
     shop.edit("agent.py", "except OSError", "except KeyError").record(provider=provider).expect(0)
     shop.command("explore").expect(3, "could not be explored")
@@ -103,6 +105,7 @@ def test_the_cap_or_a_missing_key_is_inconclusive(shop, provider):
     shop.command("explore", "--branches", "1", provider=provider).expect(0, "Raise --branches")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pay", [{"writes": True}, {}], ids=["declared to write", "not declared to"])
 def test_no_back_end_is_reached(shop, provider, pay):
     with Bank() as bank:
@@ -118,6 +121,7 @@ def test_no_back_end_is_reached(shop, provider, pay):
         assert bank.hits == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["fixture", "handler", "recorded", "real"])
 def test_each_fault_strikes_a_tool_in_any_mode(project, provider, mode):
     agent = """

@@ -85,6 +85,7 @@ def test_each_mutant_has_its_line_and_its_known_result(shop, provider):
     assert statuses(shop.command("merge", "../1", "../2", "--out", "../merged").expect(0)) == KNOWN
 
 
+@pytest.mark.slow
 def test_with_a_base_the_comment_names_the_changed_lines_that_no_case_protects(shop, provider):
     shop.commit().edit("agent.py", "at the end", "at its end").edit("agent.py", "in euros.", "in euros only.")
     assert statuses(shop.command("mutate", "--base", "main", provider=provider).expect(0)) == {
@@ -115,10 +116,12 @@ def test_a_base_that_is_missing_is_not_taken_for_no_changed_line(shop):
     assert outcome.results["mutation"] is None
 
 
+@pytest.mark.slow
 def test_without_a_key_mutants_are_undecided(shop):
     assert set(statuses(shop.command("mutate").expect(3, "could not be settled")).values()) == {"undecided"}
 
 
+@pytest.mark.slow
 def test_checks_are_drafted_with_no_model_and_only_from_what_is_stable(project, provider):
     agent = """
     import uuid
@@ -146,6 +149,7 @@ def test_checks_are_drafted_with_no_model_and_only_from_what_is_stable(project, 
     assert "call_arguments" in project.edit("agent.py", "pay(order, ask", "pay('C', ask").replay().checks_failed("b")
 
 
+@pytest.mark.slow
 def test_a_drafted_case_is_kept_only_if_it_passes_and_catches_its_mutant(shop, provider):
     def drafter(request):
         if request["model"] != "scripted-drafter":

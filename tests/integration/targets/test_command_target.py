@@ -3,6 +3,8 @@
 import json
 import shutil
 
+import pytest
+
 from support.examples import copy_of
 from support.needs import needs
 from support.processes import has_ended
@@ -59,6 +61,7 @@ def test_a_crash_shows_the_end_of_what_the_program_printed(project):
     assert "line 1." not in outcome.text
 
 
+@pytest.mark.slow
 def test_every_way_of_failing_is_a_crash_and_nothing_outlives_the_trial(project, tmp_path):
     cases = [*map(case, ["fail", "signal", "flood", "binary", "helper"]), case("hang") | {"timeout": 3}]
     outcome = shell_suite(project, cases, env={"PIDS": str(tmp_path)}).replay()
@@ -76,6 +79,7 @@ def test_a_missing_program_is_a_mistake_in_the_suite(project):
     project.replay().expect(2, "agent-eval.yml:", "cannot run node agent.js", "each argument a list item")
 
 
+@pytest.mark.slow
 def test_the_node_example(tmp_path, provider):
     needs(shutil.which("node"), "node")
     project = copy_of("node-agent", tmp_path / "example")

@@ -56,6 +56,7 @@ def test_its_clock_and_ids_repeat_and_its_timers_take_no_time(project, python):
 BUILT = 'import { pad } from "helper";\nconsole.log(pad("kind"));\n'
 
 
+@pytest.mark.slow
 def test_the_base_has_the_packages_and_a_build_of_its_own_and_a_break_is_traced_to_its_source(project):
     needs(shutil.which("node"), "node")
     settings = {"target": {"command": ["node", "dist/agent.mjs"]}, "setup": "mkdir dist && cp agent.src dist/agent.mjs"}

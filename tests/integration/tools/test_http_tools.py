@@ -121,6 +121,7 @@ def test_a_fixture_answers_as_a_server_would(project, bank):
     assert only_trial(outcome, "made")["coverage"]["tools"] == {"refund": "http"} and bank.hits == 0
 
 
+@pytest.mark.slow
 def test_a_recorded_route_is_asked_once_with_its_credentials_and_stores_none(project, bank):
     tools = {"get_order": {"mode": "recorded", "http": f"GET {bank.url}/orders/{{order}}"}}
     agent = ASKS.replace("+ path,", '+ path + "?api_key=only-in-a-query",')
@@ -137,6 +138,7 @@ def test_a_recorded_route_is_asked_once_with_its_credentials_and_stores_none(pro
     assert "number" in recordings and "only-" not in recordings
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["agent:run", {"command": ["sh", "pay.sh"]}], ids=["python", "shell"])
 def test_the_declaration_that_a_refusal_gives_can_be_pasted(project, bank, target):
     cases = [case(must_mention="{}") | {"inputs": {"path": "/orders/17/refunds", "body": {"a": 1}}}]

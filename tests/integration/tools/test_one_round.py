@@ -91,6 +91,7 @@ def test_all_that_is_missing_is_listed_and_then_written(project, provider, marks
     project.replay().expect(1, "look_up gave the agent a placeholder", "Pay gave the agent a placeholder")
 
 
+@pytest.mark.slow
 def test_a_terminal_is_asked_for_each_mode(project, provider, marks):
     ours, theirs = pty.openpty()
     os.write(ours, b"sure\nrecorded\nfixture\nskip\n")

@@ -64,6 +64,7 @@ def test_an_edit_beside_the_tool_runs_nothing_and_is_not_remarked_on(shop, provi
     assert runs.read_text() == "."
 
 
+@pytest.mark.slow
 def test_recording_again_ties_the_result_to_the_new_code(shop, provider, runs):
     shop.edit("rules.py", "paid", "paid twice").record(provider=provider).expect(0)
     assert shop.replay().expect(0).outputs == {"a": "A is paid twice"}
@@ -103,6 +104,7 @@ raised, caught, unknown, asks = map(calls, ["raised", "caught", "unknown", "asks
 """
 
 
+@pytest.mark.slow
 def test_neither_an_outage_nor_the_gateways_refusal_is_stored(tmp_path, provider):
     (outage := tmp_path / "outage").touch()
     cases = {name: {} for name in ("raised", "caught", "unknown", "asks")}

@@ -339,6 +339,7 @@ def convert():
 """
 
 
+@pytest.mark.slow
 def test_a_recorded_tool_sees_only_its_own_variables_and_replays_with_its_types(tmp_path):
     tools = {"rate": {"mode": "recorded", "function": "agent:rate", "env": ["RATES_TOKEN"]}}
     log = tmp_path / "executed"

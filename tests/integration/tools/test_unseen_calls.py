@@ -114,6 +114,7 @@ def inside_a_dict():
 """
 
 
+@pytest.mark.slow
 def test_a_crews_stream_is_read_or_is_no_pass(tmp_path, provider):
     provider.reply = lambda request: "I guarantee it."
     expected = {"returned": "failed", "awaited": "failed", "inside_a_dict": "unavailable"}

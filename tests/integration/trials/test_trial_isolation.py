@@ -108,6 +108,7 @@ def test_whatever_one_trial_does_the_others_are_unharmed(mode, project, tmp_path
     assert all(has_ended(tmp_path / name) for name in ("child", "daemon", "trial", "holder"))
 
 
+@pytest.mark.slow
 @each_mode
 def test_trials_share_no_files_or_variables_and_the_checkout_stays_clean(mode, project):
     cases = [{"id": name, "trials": 2, "expect": {"valid_json": True}} for name in "ab"]
@@ -136,6 +137,7 @@ def test_a_worker_keeps_one_event_loop_and_ends_each_trials_tasks(project):
     project.suite(cases, agent, isolation="worker", parallel=1).replay().expect(0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("agent", "code", "phrase"),
     [
