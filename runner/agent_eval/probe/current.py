@@ -32,6 +32,8 @@ class Trial:
     """The mode of each real or recorded tool that is executing."""
     requests: dict[str, tuple[str, str]] = field(default_factory=dict)
     """For each host, the method and the URL of the last request."""
+    lacking_context: str = ""
+    """The class that the agent declares, if the case gives none and it has no defaults."""
     replies_used: int = 0
     searches: int = 0
     is_other_process: bool = False

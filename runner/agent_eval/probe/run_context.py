@@ -5,6 +5,7 @@ import typing
 from contextlib import suppress
 from typing import Any
 
+from . import current
 from .current import SuiteMismatch
 
 
@@ -13,11 +14,20 @@ def build_context(kind: Any, given: Any) -> Any:
     if given is None:
         with suppress(Exception):
             return _build(kind, {}) if _is_record(kind) else None
+        current.running().lacking_context = kind.__name__
         return None
     try:
         return _build(kind, given)
     except Exception as error:
         raise SuiteMismatch("run_context", f"`run_context` does not make a {kind.__name__}: {error}") from None
+
+
+def advice_on(error: BaseException) -> str:
+    """What to add to a crash that may come from the lack of a context."""
+    lacking = current.running().lacking_context
+    if not (lacking and "'NoneType' object" in str(error)):
+        return ""
+    return f". The agent takes a {lacking}: give the case a run_context, or make the target a function that builds one"
 
 
 def _is_record(kind: Any) -> bool:

@@ -17,6 +17,7 @@ from .messages import Finished, HoldsFunctions
 from .patches import stop_if_unwatched
 from .python_checks import complaint_of
 from .python_target import call_with
+from .run_context import advice_on
 from .talking import talk_through
 from .time_and_ids.callers import scheduler
 from .time_and_ids.time_patches import real_monotonic
@@ -155,7 +156,7 @@ def _crash(error: BaseException) -> dict[str, Any]:
         "kind": "exit" if exited else "exception",
         "message": f"the agent called sys.exit({error}) and gave no output"
         if exited
-        else f"{type(error).__name__}: {error}",
+        else f"{type(error).__name__}: {error}{advice_on(error)}",
         "classes": list(dict.fromkeys(kind.__name__ for cause in chain for kind in type(cause).__mro__[:-1])),
         "missing_module": error.name if type(error) is ModuleNotFoundError and "." not in str(error.name) else None,
         "traceback": "".join(shown).replace(current.project, ""),

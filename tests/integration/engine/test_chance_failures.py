@@ -6,6 +6,8 @@ from itertools import count
 import pytest
 
 from agent_eval.recordings.recording import read_recording
+from agent_eval.reports.blocking import blockers
+from agent_eval.results.run import read_results
 from support.provider import prompt_of
 
 AGENT = """
@@ -160,6 +162,8 @@ def test_a_drop_that_no_single_case_shows_fails_a_run_and_its_merged_shards(proj
     project.commit().edit("agent.py", "kind", "brief")
     against_main = ("--base", "main", "--no-attribution")
     whole = project.run(*against_main, provider=provider).expect(1, "the suite as a whole passes less often").results
+    labels = [blocker.label for blocker in blockers(read_results(project.path / ".agent-eval/out"))]
+    assert labels == ["passes less often"] * 4
     for index in (1, 2):
         project.run(*against_main, "--shard", f"{index}/2", "--out", f"../{index}")
     merged = project.command("merge", "../1", "../2", "--out", "../merged").expect(1).results

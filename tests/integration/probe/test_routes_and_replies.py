@@ -223,3 +223,6 @@ def test_an_agents_context_and_approvals(project, framework):
     outcome = statuses_of(project, AGENTS[framework], cases, "--python", agent_python("frameworks"), tools=PAY)
     for case, name in (("default", "nobody"), ("given", "Mei")):
         assert f"For {name}" in str(outcome.cases[case]["trials"][0]["steps"][0]["messages"])
+    project.edit("agent.py", ' = "nobody"', "").replay(
+        "--case", "default", "--python", agent_python("frameworks")
+    ).expect(1, "The agent takes a Customer: give the case a run_context")

@@ -88,6 +88,19 @@ def test_one_filter_shows_what_blocks_the_pull_request(show, live):
     expect(page.locator(".case .id")).to_have_text(["refund"])
 
 
+def test_a_passing_case_that_is_held_for_its_edit_blocks_too(show, project):
+    cases = [{"id": name, "inputs": {"drink": name}, "expect": {"must_mention": name}} for name in ("tea", "milk")]
+    project.suite(cases, "def run(drink): return drink").commit().edit("agent.py", "return drink", "return 'tea'")
+    page = show(
+        project.edit("evals/cases.yml", "must_mention: milk", "max_len: 99").replay(
+            "--base", "HEAD", "--hold-loosened-gate"
+        )
+    )
+    page.get_by_label("Status").select_option(label="Blocks the pull request (1)")
+    expect(page.locator(".case .id")).to_have_text(["milk"])
+    expect(page.locator(".case .status")).to_have_text(["needs approval"])
+
+
 def test_a_case_that_was_not_evaluated_or_committed_has_its_own_next_step(show, replayed, live):
     expect(opened(show(replayed), "reworded")).to_contain_text("agent-eval record --case reworded")
     page = show(live)
