@@ -43,11 +43,13 @@ def execute(args: argparse.Namespace) -> int:
             if not (modes := _ask(results)):
                 return code
         from agent_eval.reports.escape import one_line
+        from agent_eval.reports.summary import usage_line
         from agent_eval.scaffolding.declaring import declare
 
         declare(options.project, results, modes)
         declared.update(modes)
-        print(one_line(f"Declared in agent-eval.yml: {', '.join(modes)}. Recording again."), flush=True)
+        said = f"Declared in agent-eval.yml: {', '.join(modes)}. {usage_line(results)} Recording again."
+        print(one_line(said), flush=True)
 
 
 def _ask(results: "Results") -> dict[str, str]:

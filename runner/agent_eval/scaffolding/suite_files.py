@@ -10,7 +10,7 @@ from agent_eval.suite.documents import plain_scalar
 from agent_eval.suite.judge import JudgeSettings
 
 CASES_DIRECTORY = "evals/cases"
-_MOST_STEPS = 50
+_MOST_STEPS = 200
 
 
 def config_text(found: Survey) -> str:

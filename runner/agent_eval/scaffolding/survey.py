@@ -25,7 +25,9 @@ from agent_eval.values import value_at
 
 _NO_SETTINGS = Settings(cases=["none"])
 _MODEL_SETTING = re.compile(r"(\w+_)?(MODEL|MODEL_NAME|MODEL_ID|API_VERSION|DEPLOYMENT|DEPLOYMENT_NAME)")
-_VARIABLE_READ = re.compile(r"""(?:environ\[|environ\.get\(|getenv\()\s*["'](\w+)["']""")
+_VARIABLE_READ = re.compile(
+    r"""(?:environ\[|environ\.get\(|getenv\(|\bconfig\((?=.[A-Z]))\s*["'](\w+)["'](?!\]\s*=[^=])"""
+)
 _BUNDLE_FOLDERS = {"prompts": "behavior", "skills": "behavior", "knowledge": "context", "tools": "tool"}
 
 

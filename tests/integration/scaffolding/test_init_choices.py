@@ -70,6 +70,12 @@ def test_only_a_scripts_folder_goes_on_the_search_path(project, file, neighbour,
     assert init(project, files).env == env
 
 
+def test_the_variables_that_are_read_are_listed_and_those_that_are_set_are_not(project):
+    settings = 'os.environ["SET"] = config("BY_DECOUPLE")\nos.environ["COMPARED"] == os.getenv("PLAIN")'
+    init(project, {"app.py": f"{settings}\ndef chat(message): {ASKS}"})
+    assert "It reads BY_DECOUPLE, COMPARED, PLAIN." in (project.path / "agent-eval.yml").read_text()
+
+
 def test_a_librarys_tool_is_declared_by_the_name_in_its_source(project):
     files = {
         ".venv/lib/python3.12/site-packages/crewai_tools/tools/web.py": "class WebTool(B):\n    name = 'Web'",

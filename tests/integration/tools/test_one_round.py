@@ -80,7 +80,11 @@ def test_all_that_is_missing_is_listed_and_then_written(project, provider, marks
     )
     assert (marks(), len(provider.requests)) == (set(), 4)
     assert not (project.path / "evals/recordings/a.json").exists()
-    steps = project.record("--declare", provider=provider).expect(0).cases["a"]["trials"][0]["steps"]
+    steps = (
+        project.record("--declare", provider=provider)
+        .expect(0, "free). Recording again")
+        .cases["a"]["trials"][0]["steps"]
+    )
     assert steps[1]["result"] == {"status": "placeholder status", "items": [1]}
     # Only the answer after the tool that now really ran is new.
     assert (marks(), len(provider.requests)) == ({"audit"}, 5)

@@ -68,7 +68,8 @@ def _route_for(method: str, url: str) -> tuple[str, str]:
     """Without the query and the ids, which may be credentials."""
     parts, words, segments = urlsplit(url), list[str](), list[str]()
     for segment in parts.path.split("/"):
-        is_id = _ID.fullmatch(segment)
+        # A number that opens the path is the version of the API.
+        is_id = _ID.fullmatch(segment) and not (len(segments) == 1 and len(segment) < 3)
         segments.append(f"{{{words[-1].removesuffix('s') if words else 'id'}_{len(segments)}}}" if is_id else segment)
         words += [] if is_id else re.findall(r"[a-z]\w*", segment.lower().replace("-", "_"))[-1:]
     name = "_".join([method.lower(), *words[-1:]])
