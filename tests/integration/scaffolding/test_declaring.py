@@ -31,5 +31,6 @@ def test_the_comments_below_stay_below(project, tools, rest):
     written = (project.path / "agent-eval.yml").read_text()
     assert written.endswith(BELOW + rest), written
     assert (written.count("# placeholder"), "shop.py" in written) == (1, "shop.py" in tools), written
+    assert "responses: [{return: " in written
     declared = load_settings(project.path).tools
     assert (declared["find"].mode, declared["pay"].responses[0].returns) == ("recorded", {"status": "no: it's #1"})
