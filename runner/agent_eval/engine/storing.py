@@ -95,7 +95,7 @@ class AnswerStore:
             results.notices.append(
                 f"This run did not pass, so the last passing answers stay. "
                 f"The new ones wait in {RECORDINGS_DIRECTORY}/{PENDING_DIRECTORY} for a `record` that passes. "
-                "Commit them only to show the failure to others."
+                "Leave those out of git, unless you want to show the failure to others."
             )
         self._end_drawing(cases, results)
 

@@ -68,7 +68,7 @@ def test_live_mode_asks_everything_and_leaves_the_recordings_alone(recorded, pro
 def test_a_failure_on_pending_answers_asks_for_no_adoption(recorded, provider):
     provider.reply = lambda request: "Something else."
     recorded.edit("agent.py", "ask(", "ask('Briefly. ' + ").record(provider=provider).expect(
-        1, "only to show the failure"
+        1, "Leave those out of git"
     )
     shutil.rmtree(recorded.path / ".agent-eval")
     assert "from the cache" not in recorded.replay("--require-committed").expect(1, "are still pending").text

@@ -29,7 +29,7 @@ def test_feedback_becomes_a_suggestion_in_the_next_prompt_and_in_the_bundle_diff
     python = ("--python", crewai_python)
     done = train(crew.commit(), provider, "-f", "lessons", *python)
     [written] = crew.path.glob("lessons.*")
-    done.expect(0, "Use one sentence.", "Crew 6.0 9.0 +3", f"`trained: {written.name}`")
+    done.expect(0, "Use one sentence.", "Crew 6.0 9.0 +3", f"says trained: {written.name}")
     done.expect(0, f"Cost: {len(provider.requests)} live requests")
     learnt = {role: "Use one sentence." in texts[0] for role, texts in read_suggestions(written).items()}
     assert learnt == {"Researcher\n": True, "Writer": True}
