@@ -5,6 +5,7 @@ import os
 import tempfile
 import urllib.request
 from contextlib import suppress
+from http.client import HTTPException
 from pathlib import Path
 
 from agent_eval.files import write_atomically
@@ -32,8 +33,12 @@ def add_vocabularies(environment: Path) -> None:
 
 
 def _download(url: str, folder: Path) -> bytes:
-    with urllib.request.urlopen(url, timeout=_PATIENCE) as response:
-        content: bytes = response.read()
+    """Every failure is an OSError, so that none is taken for the agent's."""
+    try:
+        with urllib.request.urlopen(url, timeout=_PATIENCE) as response:
+            content: bytes = response.read()
+    except HTTPException as error:
+        raise ConnectionError(f"the answer was broken: {error!r}") from error
     # The cache may be another user's.
     with suppress(OSError):
         write_atomically(_file_for(url, folder), content)

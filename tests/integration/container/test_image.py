@@ -122,7 +122,8 @@ def test_removing_the_credentials_leaves_the_layers_that_another_build_may_be_us
     image.build(client, recipe, "host", log.append)
     before_the_install = "".join(log).partition("agent_eval.container.install")[0]
     layers = re.findall(r"(?m)^ ---> ([0-9a-f]{12})$", before_the_install)
-    assert len(layers) > 5
+    # Each step leaves one, but for the ARG before the first FROM and the install itself.
+    assert len(layers) == len(re.findall(r"(?m)^Step \d+/", before_the_install)) - 2 >= 10
     assert [layer for layer in layers if not image.find(client, layer)] == []
 
 

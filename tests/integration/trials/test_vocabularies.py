@@ -1,6 +1,8 @@
 """tiktoken's download on first use. No test reaches its real host: the proxy is a closed port on loopback."""
 
+import socket
 import subprocess
+import threading
 
 import pytest
 
@@ -45,6 +47,21 @@ def test_a_vocabulary_is_downloaded_once_and_an_error_page_is_not_kept(host, tmp
         vocabularies.read_vocabulary(url, tmp_path)
     host.status = 200
     assert [vocabularies.read_vocabulary(url, tmp_path) for _ in range(2)] == [b'{"number": 2}'] * 2
+
+
+@pytest.mark.parametrize("answer", [b"HTTP/1.1 200 OK\r\ncontent-length: 9\r\n\r\nhalf", b"no HTTP\r\n"])
+def test_a_broken_download_is_a_failure_of_the_network_and_is_not_kept(answer, monkeypatch, tmp_path):
+    def serve():
+        with server.accept()[0] as client:
+            client.recv(65536)
+            client.sendall(answer)
+
+    monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(tmp_path))
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        threading.Thread(target=serve, daemon=True).start()
+        with pytest.raises(OSError, match="the answer was broken"):
+            vocabularies.read_vocabulary(f"http://127.0.0.1:{server.getsockname()[1]}/a", tmp_path)
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_an_environment_with_tiktoken_gets_the_current_vocabularies(host, tmp_path):
